@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from support import newer
+from support.access import bearer, rule
 from support.cli import ndjson
 from support.gateway import FOLLOW, GatewayTest, Reply, message, url
 from support.program import SANITIZE_FLAGS
@@ -180,6 +181,30 @@ class Clients(GatewayTest):
         self.assertNotIn("damaged", self.gateway.log())
         self.start_gateway()
         self.assertEqual(self.get("/events", match='{"payload":0}', after=1).status, 500)
+        self.assertIn("damaged", self.gateway.log())
+
+    def test_count_of_kept_events_ends_with_its_client(self):
+        # For a limited client, a derived stream is counted by reading it. The last has the damage.
+        self.load(ndjson(*range(20000)), "--stream", "s-1")
+        for number in range(20):
+            self.beck("derive", f"s-a{number}", '{"stream":"s-1"}')
+        self.beck("append", "s-2", '"last"')
+        self.beck("derive", "s-z", '{"stream":"s-2"}')
+        self.damage(b'"last"')
+        rules = self.directory / "access"
+        rules.touch(0o600)
+        rules.write_text(json.dumps(rule("shop", "read", streams=["s-"])))
+        self.start_gateway("--access-file", rules)
+        path = "/streams?kind=derived&kept=true"
+        self.gateway.send_signal(signal.SIGSTOP)
+        connection = self.connect_http()
+        connection.request("GET", path, headers=bearer("shop"))
+        connection.close()
+        self.gateway.send_signal(signal.SIGCONT)
+        self.get("/health")
+        self.wait_until(lambda: self.sockets() == 1, "the count to end")
+        self.assertNotIn("damaged", self.gateway.log())
+        self.assertEqual(self.get(path, bearer("shop")).status, 500)
         self.assertIn("damaged", self.gateway.log())
 
     def test_time_spent_on_a_query_is_not_idle_time(self):

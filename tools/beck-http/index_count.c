@@ -16,22 +16,25 @@ static beck_query *query_of(const beck_index_info *info)
     }
 }
 
-int index_count(beck_reader *reader, const struct scope *scope, const beck_index_info *info,
+int index_count(struct request *request, beck_reader *reader, const beck_index_info *info,
                 enum expired expired, uint64_t *count, beck_error *error)
 {
     beck_query *query = query_of(info);
     int rc = beck_query_check(query, error);
     /* Only a derived stream can have a name in the scope and events outside it. */
     if (rc == 0 && info->kind == BECK_KIND_DERIVED)
-        rc = scope_confine(scope, &query, WITH_NOTICES, error);
+        rc = scope_confine(request->scope, &query, WITH_NOTICES, error);
     beck_read_options options = {sizeof options, .query = query, .before = info->last_position + 1};
     if (info->kind == BECK_KIND_STREAM && expired == WITHOUT_EXPIRED) {
         options.stream = info->name;
         options.query = NULL;
     }
     beck_cursor *cursor = NULL;
-    if (rc == 0 && (rc = beck_cursor_open(reader, &options, &cursor, error)) == 0)
+    if (rc == 0 && (rc = beck_cursor_open(reader, &options, &cursor, error)) == 0) {
+        request_watch(request, cursor);
         rc = beck_cursor_count(cursor, count, error);
+        request_watch(request, NULL);
+    }
     beck_cursor_close(cursor);
     beck_query_free(query);
     return rc;

@@ -9,18 +9,18 @@
 #include "routes.h"
 #include "text/line_parts.h"
 
-static int print_counts(struct output *out, beck_reader *reader, const struct scope *scope,
+static int print_counts(struct output *out, struct request *request, beck_reader *reader,
                         const beck_index_info *info, beck_error *error)
 {
     /* In this order, a trim in between cannot make the first count the smaller one. */
     uint64_t untrimmed = 0;
     uint64_t kept = 0;
-    int rc = index_count(reader, scope, info, WITH_EXPIRED, &untrimmed, error);
+    int rc = index_count(request, reader, info, WITH_EXPIRED, &untrimmed, error);
     if (rc == 0)
-        rc = index_count(reader, scope, info, WITHOUT_EXPIRED, &kept, error);
+        rc = index_count(request, reader, info, WITHOUT_EXPIRED, &kept, error);
     uint64_t deleted = info->first_version - 1;
     /* A limited client's count of a derived stream also lacks the events of others. */
-    bool is_partial = scope != NULL && info->kind == BECK_KIND_DERIVED;
+    bool is_partial = request->scope != NULL && info->kind == BECK_KIND_DERIVED;
     uint64_t all = is_partial ? untrimmed : max_u64(info->version - deleted, untrimmed);
     output_format(out,
                   ",\"deleted\":%" PRIu64 ",\"trimmed\":%" PRIu64 ",\"expired\":%" PRIu64
@@ -40,7 +40,7 @@ static int print_metadata_size(struct output *out, beck_reader *reader, const ch
     return rc;
 }
 
-static int print_stream(struct output *out, beck_reader *reader, const struct scope *scope,
+static int print_stream(struct output *out, struct request *request, beck_reader *reader,
                         const char *name, beck_error *error)
 {
     size_t start = out->bytes.size;
@@ -49,7 +49,7 @@ static int print_stream(struct output *out, beck_reader *reader, const struct sc
     if (rc == BECK_ENOTFOUND)
         rc = beck_reader_describe(reader, BECK_KIND_DERIVED, name, &info, error);
     if (rc == 0 && (rc = indexes_print_json(out, reader, &info, error)) == 0)
-        rc = print_counts(out, reader, scope, &info, error);
+        rc = print_counts(out, request, reader, &info, error);
     if (rc == 0 && info.kind == BECK_KIND_STREAM)
         rc = print_metadata_size(out, reader, name, error);
     if (rc != BECK_ENOTFOUND)
@@ -89,7 +89,7 @@ int get_stream(struct request *request, beck_error *error)
 
     struct output out = {0};
     output_format(&out, "{\"stream\":");
-    rc = print_stream(&out, reader, request->scope, name, error);
+    rc = print_stream(&out, request, reader, name, error);
     output_format(&out, ",\"deletion\":");
     if (rc < 0 || (rc = print_deletion(&out, reader, name, error)) < 0) {
         beck__buffer_fini(&out.bytes);

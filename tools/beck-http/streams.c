@@ -12,6 +12,7 @@
 enum { DEFAULT_PAGE_NAMES = 100, MAX_PAGE_NAMES = 10000, MAX_SEARCHED_NAMES = 50000 };
 
 struct listing {
+    struct request *request;
     beck_reader *reader;
     struct scope_list list;
     struct name_search search;
@@ -31,7 +32,7 @@ static int print_kept(struct listing *listing, const beck_index_info *info, stru
     if (out->out_of_memory)
         return beck__fail_memory(error);
     uint64_t kept = 0;
-    int rc = index_count(listing->reader, listing->list.scope, info, WITHOUT_EXPIRED, &kept, error);
+    int rc = index_count(listing->request, listing->reader, info, WITHOUT_EXPIRED, &kept, error);
     out->bytes.size -= strlen("}\n");
     output_format(out, ",\"kept\":%" PRIu64 "}\n", kept);
     return rc;
@@ -126,6 +127,7 @@ int get_streams(struct request *request, beck_error *error)
     struct listing *listing = calloc(1, sizeof *listing);
     if (listing == NULL)
         return beck__fail_memory(error);
+    listing->request = request;
     listing->limit = limit.value;
     listing->is_search = contains != NULL;
     listing->counts_kept = kept;
