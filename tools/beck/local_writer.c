@@ -50,13 +50,21 @@ void local_writer_describe(const beck_writer *writer, const char *store, beck_er
                     report->reason, replayed, dropped, report->head);
 }
 
+int store_stat(const char *store, beck_stat *stat, beck_error *error)
+{
+    *stat = (beck_stat){.size = sizeof *stat};
+    beck_reader *reader = NULL;
+    int rc = beck_reader_open(store, NULL, &reader, error);
+    if (rc == 0)
+        rc = beck_reader_stat(reader, stat, error);
+    beck_reader_close(reader);
+    return rc;
+}
+
 uint32_t local_writer_format(const char *store)
 {
-    beck_reader *reader = NULL;
-    beck_stat stat = {.size = sizeof stat};
-    if (beck_reader_open(store, NULL, &reader, NULL) == 0)
-        beck_reader_stat(reader, &stat, NULL);
-    beck_reader_close(reader);
+    beck_stat stat;
+    (void)store_stat(store, &stat, NULL);
     return stat.format;
 }
 

@@ -27,12 +27,8 @@ int producer_event_limit(const struct producer_settings *settings, size_t *limit
  */
 static int check_daemon(const char *store, const char *socket, bool chosen, beck_error *error)
 {
-    beck_reader *reader = NULL;
-    beck_stat stat = {.size = sizeof stat};
-    int rc = beck_reader_open(store, NULL, &reader, NULL);
-    if (rc == 0)
-        rc = beck_reader_stat(reader, &stat, NULL);
-    beck_reader_close(reader);
+    beck_stat stat;
+    int rc = store_stat(store, &stat, NULL);
     if (rc == BECK_ENOSTORE && !chosen)
         return beck__fail(error, BECK_ENOSTORE,
                           "%s is not a store, yet $BECK_SOCKET names the daemon on %s (unset it to "

@@ -23,12 +23,8 @@ struct import {
 static int check_empty(struct import *import, beck_error *error)
 {
     const char *store = import->settings->store;
-    beck_reader *reader = NULL;
-    beck_stat stat = {.size = sizeof stat};
-    int rc = beck_reader_open(store, NULL, &reader, error);
-    if (rc == 0)
-        rc = beck_reader_stat(reader, &stat, error);
-    beck_reader_close(reader);
+    beck_stat stat;
+    int rc = store_stat(store, &stat, error);
     if (rc == 0 && stat.commits > 0)
         rc = beck__fail(error, BECK_EEXIST, "%s is not empty, and --format needs a new store",
                         store);
