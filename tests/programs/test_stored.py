@@ -263,27 +263,42 @@ class Format1(StoredTest):
                                                      "closed/catalog").stdout)
         self.run_program("mdb_dump", "-s", "keys", "closed/catalog")
 
-    def test_upgrade_is_safe_wherever_it_is_killed_or_finds_no_space(self):
+    def assert_upgrade_survives(self, fault):
+        """From the first such call on, then from the second on, and so forth."""
         if not shutil.which("strace") or self.run_program("strace", "true", status=None).returncode:
             self.skipTest("needs strace, and permission to trace")
         formats = set()
-        for fault in ("fsync:signal=KILL", "fdatasync:signal=KILL", "renameat:signal=KILL",
-                      "fallocate:error=ENOSPC", "pwrite64:error=ENOSPC"):
-            for step in itertools.count(1):
-                shutil.rmtree("copy", ignore_errors=True)
-                shutil.copytree("closed", "copy")
-                done = self.run_program(
-                    "strace", "-o", "/dev/null", "-E", "ASAN_OPTIONS=detect_leaks=0", "-e",
-                    f"inject={fault}:when={step}+", "beck", "recover", "copy", status=None)
-                stat = self.run_program("beck", "stat", "copy", "--json", status=None)
-                formats.add(json.loads(stat.stdout)["format"] if stat.stdout else None)
-                self.beck("recover", "copy")
-                self.assertEqual(self.beck("export", "copy"),
-                                 Path("expected/closed.export").read_text("utf-8"))
-                self.assertIn("no damage", self.beck("verify", "copy"))
-                if done.returncode == 0:
-                    break
+        for step in itertools.count(1):
+            shutil.rmtree("copy", ignore_errors=True)
+            shutil.copytree("closed", "copy")
+            done = self.run_program(
+                "strace", "-o", "/dev/null", "-E", "ASAN_OPTIONS=detect_leaks=0", "-e",
+                f"trace={fault.partition(':')[0]}", "-e", f"inject={fault}:when={step}+",
+                "beck", "recover", "copy", status=None)
+            stat = self.run_program("beck", "stat", "copy", "--json", status=None)
+            formats.add(json.loads(stat.stdout)["format"] if stat.stdout else None)
+            self.beck("recover", "copy")
+            self.assertEqual(self.beck("export", "copy"),
+                             Path("expected/closed.export").read_text("utf-8"))
+            self.assertIn("no damage", self.beck("verify", "copy"))
+            if done.returncode == 0:
+                break
         self.assertLessEqual({1, 2}, formats)
+
+    def test_upgrade_survives_a_kill_at_any_fsync(self):
+        self.assert_upgrade_survives("fsync:signal=KILL")
+
+    def test_upgrade_survives_a_kill_at_any_fdatasync(self):
+        self.assert_upgrade_survives("fdatasync:signal=KILL")
+
+    def test_upgrade_survives_a_kill_at_any_rename(self):
+        self.assert_upgrade_survives("renameat:signal=KILL")
+
+    def test_upgrade_survives_no_space_at_any_allocation(self):
+        self.assert_upgrade_survives("fallocate:error=ENOSPC")
+
+    def test_upgrade_survives_no_space_at_any_write(self):
+        self.assert_upgrade_survives("pwrite64:error=ENOSPC")
 
     def test_top_lists_the_same_categories_before_and_after_the_upgrade(self):
         top = self.beck("streams", "closed", "--kind=category", "--top").split()
