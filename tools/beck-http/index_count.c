@@ -20,7 +20,9 @@ int index_count(struct request *request, beck_reader *reader, const beck_index_i
                 enum expired expired, uint64_t *count, beck_error *error)
 {
     beck_query *query = query_of(info);
-    int rc = beck_query_check(query, error);
+    int rc = request_check(request, error); /* A short count would not notice. */
+    if (rc == 0)
+        rc = beck_query_check(query, error);
     /* Only a derived stream can have a name in the scope and events outside it. */
     if (rc == 0 && info->kind == BECK_KIND_DERIVED)
         rc = scope_confine(request->scope, &query, WITH_NOTICES, error);
