@@ -153,8 +153,8 @@ const struct command retain_command = {
                "expires if it fails any of the limits. A stream's own rule wins over its\n"
                "category's. A read of a STREAM starts at its first kept event at once. Other\n"
                "reads find expired events until compaction has turned them into markers.\n"
-               "It spares those of a derived stream that tests payloads or metadata. Positions\n"
-               "and versions stay as they are.\n",
+               "Compaction spares those of a derived stream that tests payloads or metadata.\n"
+               "Positions and versions stay as they are.\n",
     .examples = "  beck retain ./shop --category snapshot --max-count 3\n"
                 "  beck retain ./shop sensor-7 --max-age 30d --yes\n"
                 "  beck retain ./shop sensor-7 --clear --yes\n"

@@ -66,8 +66,9 @@ const struct command truncate_command = {
     .max_operands = 1,
     .summary = "drop the commits after a position, for good",
     .details = "Drops every commit after the one that ends at position P, also those that only\n"
-               "derive, close or delete a stream. It asks first. Readers and checkpoints past P\n"
-               "then fail with \"the history changed\". beckd must be stopped.\n",
+               "derive, close or delete a stream, or change a retention rule. So a rule that was\n"
+               "cleared since applies again. It asks first. Readers and checkpoints past P then\n"
+               "fail with \"the history changed\". beckd must be stopped.\n",
     .examples = "  beck truncate ./shop --after 1200\n",
     .run = truncate_store,
 };

@@ -58,7 +58,7 @@ struct read_settings {
     {"--since", "TIME", "only events from this time on", .time = &(settings)->since},              \
     {"--until", "TIME", "only events before this time", .time = &(settings)->until},               \
     {"--last", "N", "only the last N of the selected events", .count = &(settings)->last},         \
-    {"--whole", NULL, "fail if a trim or a rule has taken the range's start",                 \
+    {"--whole", NULL, "fail if a trim or a rule has taken any of the range",                  \
      .flag = &(settings)->whole},                                                                  \
     {"--reverse", NULL, "newest first", .flag = &(settings)->reverse}
 /* clang-format on */
