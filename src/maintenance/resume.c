@@ -16,10 +16,10 @@ static int resume(beck_writer *writer, beck_error *error)
 {
     struct store *store = &writer->store;
     beck_error failure;
-    if (writer->opened.report.way >= BECK_OPENED_REPLAY) { /* A job may have been cut off. */
-        beck__draft_remove_leftovers(&store->io, NULL);
+    /* Also after a clean close: power loss can bring back a draft whose removal was not synced. */
+    beck__draft_remove_leftovers(&store->io, NULL);
+    if (writer->opened.report.way >= BECK_OPENED_REPLAY) /* A trim may have been cut off. */
         beck__floor_remove_unused(&store->io, NULL);
-    }
     jobs_claim_segments(writer);
     int rc = store->state.trimming ? beck__trim_release(writer, &failure) : 0;
     if (rc == 0)

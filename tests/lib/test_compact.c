@@ -350,6 +350,17 @@ TEST(a_full_disk_loses_nothing_and_leaves_no_draft)
     ck_assert(compressed_segments(STORE) == 5 && digest_of_store(STORE) == digest);
 }
 
+/* Power loss after a clean close can undo the removal of a draft. */
+TEST(a_draft_in_a_closed_store_goes_with_the_next_writer)
+{
+    make_compressed_store();
+    shell("cd store/partitions && for d in erase floor tier; do cp 0000000001 $d.new; done");
+    beck_writer *writer = open_writer(STORE, NULL);
+    ck_assert_int_eq(beck_writer_report(writer)->way, BECK_OPENED_CATALOG);
+    shell("! ls store/partitions | grep new");
+    close_writer(writer);
+}
+
 TEST(a_damaged_segment_stays_as_it_is_and_the_others_are_compressed)
 {
     beck_writer *writer = open_writer(STORE, BUFFERED(.segment_bytes = KIB(64)));
