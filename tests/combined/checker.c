@@ -94,8 +94,27 @@ static const struct operation *next_open(struct checker *checker, uint64_t last,
     return NULL;
 }
 
-/* Returns the operation that made `commit`, the one after the model's. Two repeats of one key look
- * alike, so an answered one comes before one that was cut off. */
+/* A trim is no commit, so the history does not tell which floor an operation has met. */
+static uint64_t floor_for(struct checker *checker, const struct operation *operation)
+{
+    bool is_answered = operation->stage == OPERATION_ANSWERED;
+    uint64_t highest = is_answered ? operation->ended.floor : stat_of(checker->reader).floor;
+    if (operation->record != BECK_RECORD_DERIVE)
+        return highest; /* It lets the most keys be stored again. */
+    return is_answered ? operation->floor : derive_floor(checker->reader, operation, highest);
+}
+
+static bool is_cut_off_refusal(struct checker *checker, const struct operation *operation)
+{
+    if (operation->stage == OPERATION_ANSWERED || operation->record != BECK_RECORD_EVENT)
+        return false;
+    model->floor = floor_for(checker, operation);
+    return !model_may_return(&operation->commit, BECK_OK);
+}
+
+/* Returns the operation that made `commit`, the one after the model's. Repeats of one key look
+ * alike, but each has a condition of its own. So an answered one comes first, and then one that was
+ * cut off and whose condition holds. */
 static const struct operation *find_maker(struct checker *checker, const beck_whole_commit *commit)
 {
     const struct operation *maker = NULL;
@@ -104,7 +123,8 @@ static const struct operation *find_maker(struct checker *checker, const beck_wh
         bool is_answered = await_answer(operation);
         if (is_answered && (operation->code != BECK_OK || operation->ended.commit < commit->commit))
             continue;
-        if ((is_answered || maker == NULL) && operation_made(operation, commit))
+        if ((is_answered || maker == NULL || is_cut_off_refusal(checker, maker)) &&
+            operation_made(operation, commit))
             maker = operation;
     }
     REQUIRE(maker != NULL, "nobody has asked for commit %" PRIu64 ", to %s", commit->commit,
@@ -126,16 +146,6 @@ static void explain_answers(struct checker *checker)
         if (checker->is_settled[at] && !checker->is_explained[at])
             fail_unexplained(operation);
     }
-}
-
-/* A trim is no commit, so the history does not tell which floor an operation has met. */
-static uint64_t floor_for(struct checker *checker, const struct operation *operation)
-{
-    bool is_answered = operation->stage == OPERATION_ANSWERED;
-    uint64_t highest = is_answered ? operation->ended.floor : stat_of(checker->reader).floor;
-    if (operation->record != BECK_RECORD_DERIVE)
-        return highest; /* It lets the most keys be stored again. */
-    return is_answered ? operation->floor : derive_floor(checker->reader, operation, highest);
 }
 
 /* Returns false if the store has no further commit. */
