@@ -88,6 +88,7 @@ tests_suites_SOURCES = \
 	tests/lib/test_group_state.c \
 	tests/lib/test_guards.c \
 	tests/lib/test_hidden_names.c \
+	tests/lib/test_index_bounds.c \
 	tests/lib/test_interleaving.c \
 	tests/lib/test_headroom.c \
 	tests/lib/test_label.c \

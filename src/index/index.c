@@ -108,7 +108,7 @@ static inline int read_unless_trimmed(struct file *file, const struct index *ind
     if (ordinal < index_skip_of(index->state.place))
         return 0;
     uint64_t offset = index_offset(index, ordinal);
-    const uint8_t *base = file_mapped(file, offset + INDEX_ENTRY_SIZE);
+    const uint8_t *base = file_mapped(file, file_range_end(offset, INDEX_ENTRY_SIZE));
     uint8_t bytes[INDEX_ENTRY_SIZE];
     int rc = base != NULL ? 0 : beck__file_read(file, offset, bytes, sizeof bytes, error);
     uint64_t entry = rc < 0 ? 0 : get_u64(base != NULL ? base + offset : bytes);
@@ -273,10 +273,24 @@ static int read_places(struct file *file, const uint64_t *numbers, size_t count,
     return 0;
 }
 
+/* Numbers may come from shared memory, which has no checksums. Reading relies on their order. */
+static bool are_in_order(const uint64_t *numbers, size_t count)
+{
+    uint64_t first = numbers[0];
+    uint64_t last = numbers[count - 1];
+    bool holds = min_u64(first, last) > 0 && max_u64(first, last) <= INDEX_MAX_POSITION;
+    for (size_t i = 1; i < count; i++)
+        holds &= first < last ? numbers[i - 1] <= numbers[i] : numbers[i - 1] >= numbers[i];
+    return holds;
+}
+
 int beck__index_places(struct pool *pool, uint64_t key, const uint64_t *numbers, size_t count,
                        uint64_t *places, beck_error *error)
 {
     assert(count > 0);
+    if (!are_in_order(numbers, count))
+        return beck__fail(error, BECK_EDAMAGED,
+                          "an index or its state has impossible positions (" INDEX_REMEDY ")");
     struct file *file;
     int rc = beck__pool_get(pool, key, &file, error);
     if (rc < 0)

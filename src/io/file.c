@@ -115,7 +115,7 @@ int beck__file_read_some(struct file *file, uint64_t offset, void *bytes, size_t
 
 int beck__file_read(struct file *file, uint64_t offset, void *bytes, size_t size, beck_error *error)
 {
-    const uint8_t *base = file_view(file, offset + size);
+    const uint8_t *base = file_view(file, file_range_end(offset, size));
     if (base != NULL) {
         memcpy(bytes, base + offset, size);
         return 0;

@@ -27,6 +27,12 @@ static inline uint8_t *file_view(struct file *file, uint64_t end)
     return base != NULL ? base : beck__file_map(file, end);
 }
 
+/* For an offset that may be damaged: a range that wraps around still ends beyond any file. */
+static inline uint64_t file_range_end(uint64_t offset, size_t size)
+{
+    return offset + size < offset ? offset : offset + size;
+}
+
 /* Reads up to `size` bytes by system call; fewer only at the end of the file. */
 int beck__file_read_some(struct file *file, uint64_t offset, void *bytes, size_t size, size_t *got,
                          beck_error *error);
