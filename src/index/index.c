@@ -108,10 +108,10 @@ static inline int read_unless_trimmed(struct file *file, const struct index *ind
     if (ordinal < index_skip_of(index->state.place))
         return 0;
     uint64_t offset = index_offset(index, ordinal);
-    const uint8_t *base = file_mapped(file, file_range_end(offset, INDEX_ENTRY_SIZE));
+    const uint8_t *mapped = file_mapped(file, offset, INDEX_ENTRY_SIZE);
     uint8_t bytes[INDEX_ENTRY_SIZE];
-    int rc = base != NULL ? 0 : beck__file_read(file, offset, bytes, sizeof bytes, error);
-    uint64_t entry = rc < 0 ? 0 : get_u64(base != NULL ? base + offset : bytes);
+    int rc = mapped != NULL ? 0 : beck__file_read(file, offset, bytes, sizeof bytes, error);
+    uint64_t entry = rc < 0 ? 0 : get_u64(mapped != NULL ? mapped : bytes);
     *position = position_in(index->id, ordinal, entry);
     return rc;
 }
@@ -296,7 +296,7 @@ int beck__index_places(struct pool *pool, uint64_t key, const uint64_t *numbers,
     if (rc < 0)
         return rc;
     const uint8_t *base =
-        file_view(file, max_u64(numbers[0], numbers[count - 1]) * INDEX_ENTRY_SIZE);
+        file_view(file, 0, max_u64(numbers[0], numbers[count - 1]) * INDEX_ENTRY_SIZE);
     if (base == NULL)
         rc = read_places(file, numbers, count, places, error);
     for (size_t i = 0; base != NULL && i < count; i++)

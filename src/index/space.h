@@ -79,20 +79,19 @@ static inline void index_prefetch_end(struct index_space *space, const struct in
 {
     struct file *file = *pool_slot(&space->pool, index_key(index));
     uint64_t offset = index_offset(index, index->state.count);
-    const uint8_t *base = file == NULL ? NULL : file_mapped(file, offset);
-    if (base != NULL)
-        __builtin_prefetch(base + offset, 1);
+    const uint8_t *slot = file == NULL ? NULL : file_mapped(file, offset, 0);
+    if (slot != NULL)
+        __builtin_prefetch(slot, 1);
 }
 
 /* The memory of an entry that is about to be stored, if it is mapped. Else NULL. */
 static inline uint8_t *index_slot(struct index_space *space, uint64_t key, uint64_t offset)
 {
     struct file *file = pool_peek(&space->pool, key);
-    uint8_t *base = file == NULL ? NULL : file_mapped(file, offset + INDEX_ENTRY_SIZE);
-    if (base == NULL)
-        return NULL;
-    file_mark_dirty(file);
-    return base + offset;
+    uint8_t *slot = file == NULL ? NULL : file_mapped(file, offset, INDEX_ENTRY_SIZE);
+    if (slot != NULL)
+        file_mark_dirty(file);
+    return slot;
 }
 
 /* Likewise for the next entry of an index that has some, and room for it. */

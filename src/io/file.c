@@ -66,29 +66,29 @@ static bool is_too_soon_to_map(struct file *file, uint64_t size)
     return atomic_load_explicit(&file->uses, memory_order_relaxed) <= USES_BEFORE_MAPPING + more;
 }
 
-static uint8_t *map_up_to(struct file *file, uint64_t end)
+static uint8_t *map_range(struct file *file, uint64_t offset, uint64_t length)
 {
     uint64_t size;
     if (file->pool->flags & POOL_WRITABLE)
         size = file_writable(file)->size;
     else if (beck__file_measure(file, &size, NULL) < 0)
         return NULL;
-    if (size < end)
+    if (!file_range_fits(offset, length, size))
         return NULL;
     struct mapping *mapping = atomic_load_explicit(&file->mapping, memory_order_relaxed);
     if (mapping == NULL && is_too_soon_to_map(file, size))
         return NULL;
-    if (mapping == NULL || mapping->length < end)
+    if (mapping == NULL || mapping->length < offset + length)
         mapping = grow_mapping(file, mapping, size);
     if (mapping == NULL) {
         atomic_store_explicit(&file->uses, 0, memory_order_relaxed);
         return NULL;
     }
     atomic_store_explicit(&mapping->valid, min_u64(size, mapping->length), memory_order_relaxed);
-    return mapping->base;
+    return mapping->base + offset;
 }
 
-uint8_t *beck__file_map(struct file *file, uint64_t end)
+uint8_t *beck__file_map(struct file *file, uint64_t offset, uint64_t size)
 {
     struct pool *pool = file->pool;
     if ((pool->flags & POOL_UNMAPPED) || file->state != NULL)
@@ -98,9 +98,9 @@ uint8_t *beck__file_map(struct file *file, uint64_t end)
             USES_BEFORE_MAPPING + atomic_load_explicit(&file->more_uses, memory_order_relaxed))
         return NULL;
     pool_lock(pool);
-    uint8_t *base = map_up_to(file, end);
+    uint8_t *bytes = map_range(file, offset, size);
     pool_unlock(pool);
-    return base;
+    return bytes;
 }
 
 int beck__file_read_some(struct file *file, uint64_t offset, void *bytes, size_t size, size_t *got,
@@ -115,9 +115,9 @@ int beck__file_read_some(struct file *file, uint64_t offset, void *bytes, size_t
 
 int beck__file_read(struct file *file, uint64_t offset, void *bytes, size_t size, beck_error *error)
 {
-    const uint8_t *base = file_view(file, file_range_end(offset, size));
-    if (base != NULL) {
-        memcpy(bytes, base + offset, size);
+    const uint8_t *mapped = file_view(file, offset, size);
+    if (mapped != NULL) {
+        memcpy(bytes, mapped, size);
         return 0;
     }
     size_t got;

@@ -7,30 +7,31 @@
 #include "base/error.h"
 #include "io/pool.h"
 
-uint8_t *beck__file_map(struct file *file, uint64_t end);
+uint8_t *beck__file_map(struct file *file, uint64_t offset, uint64_t size);
 
-/* The file's mapping if it covers the bytes before `end`, else NULL. */
-static inline uint8_t *file_mapped(struct file *file, uint64_t end)
+/* The offset may come from a damaged file or from shared memory, so the sum may wrap around. */
+static inline bool file_range_fits(uint64_t offset, uint64_t size, uint64_t limit)
+{
+    return offset + size >= offset && offset + size <= limit;
+}
+
+/* The address of `size` bytes at `offset` if the file's mapping covers them, else NULL. */
+static inline uint8_t *file_mapped(struct file *file, uint64_t offset, uint64_t size)
 {
     /* Acquire: a mapping is complete before it is seen. Partner: grow_mapping(). */
     struct mapping *mapping = atomic_load_explicit(&file->mapping, memory_order_acquire);
-    if (mapping != NULL && end <= atomic_load_explicit(&mapping->valid, memory_order_relaxed))
-        return mapping->base;
+    if (mapping != NULL &&
+        file_range_fits(offset, size, atomic_load_explicit(&mapping->valid, memory_order_relaxed)))
+        return mapping->base + offset;
     return NULL;
 }
 
 /* Likewise, but maps the file if the I/O mode and its use so far call for that. On NULL the caller
  * falls back on a system call, which also reports whatever kept the file from being mapped. */
-static inline uint8_t *file_view(struct file *file, uint64_t end)
+static inline uint8_t *file_view(struct file *file, uint64_t offset, uint64_t size)
 {
-    uint8_t *base = file_mapped(file, end);
-    return base != NULL ? base : beck__file_map(file, end);
-}
-
-/* For an offset that may be damaged: a range that wraps around still ends beyond any file. */
-static inline uint64_t file_range_end(uint64_t offset, size_t size)
-{
-    return offset + size < offset ? offset : offset + size;
+    uint8_t *bytes = file_mapped(file, offset, size);
+    return bytes != NULL ? bytes : beck__file_map(file, offset, size);
 }
 
 /* Reads up to `size` bytes by system call; fewer only at the end of the file. */
@@ -55,11 +56,11 @@ int beck__file_write(struct file *file, uint64_t offset, const void *bytes, size
 static inline int file_store(struct file *file, uint64_t offset, const void *bytes, size_t size,
                              beck_error *error)
 {
-    uint8_t *base = file_view(file, offset + size);
-    if (base == NULL)
+    uint8_t *room = file_view(file, offset, size);
+    if (room == NULL)
         return beck__file_write(file, offset, bytes, size, error);
     file_mark_dirty(file);
-    memcpy(base + offset, bytes, size);
+    memcpy(room, bytes, size);
     return 0;
 }
 

@@ -105,13 +105,10 @@ static const uint8_t *in_window(const struct fetcher *fetcher, uint64_t offset, 
 static int load_slowly(struct fetcher *fetcher, uint64_t offset, size_t size, beck_error *error)
 {
     fetcher->bytes = in_window(fetcher, offset, size);
+    if (fetcher->bytes == NULL)
+        fetcher->bytes = beck__file_map(fetcher->file, offset, size);
     if (fetcher->bytes != NULL)
         return RECORD_VALID;
-    const uint8_t *base = beck__file_map(fetcher->file, offset + size);
-    if (base != NULL) {
-        fetcher->bytes = base + offset;
-        return RECORD_VALID;
-    }
     int rc = slide_window(fetcher, offset, size, error);
     if (rc < 0)
         return rc;
@@ -122,11 +119,8 @@ static int load_slowly(struct fetcher *fetcher, uint64_t offset, size_t size, be
 /* Points fetcher->bytes at `size` bytes of the file. RECORD_INVALID if the file ends sooner. */
 static inline int load(struct fetcher *fetcher, uint64_t offset, size_t size, beck_error *error)
 {
-    const uint8_t *base = file_mapped(fetcher->file, offset + size);
-    if (base == NULL)
-        return load_slowly(fetcher, offset, size, error);
-    fetcher->bytes = base + offset;
-    return RECORD_VALID;
+    fetcher->bytes = file_mapped(fetcher->file, offset, size);
+    return fetcher->bytes != NULL ? RECORD_VALID : load_slowly(fetcher, offset, size, error);
 }
 
 static inline int load_start(struct fetcher *fetcher, uint64_t place, beck_error *error)

@@ -59,10 +59,10 @@ static inline const uint8_t *fetch_mapped(struct fetcher *fetcher, uint64_t plac
     uint64_t offset = place_offset(place);
     if (!fetch_holds(fetcher, place))
         return NULL;
-    const uint8_t *base = file_mapped(file, offset + RECORD_MIN_SPACE);
-    *size = base == NULL ? 0 : record_claimed_size(base + offset);
-    base = *size == 0 ? NULL : file_mapped(file, offset + *size);
-    return base == NULL ? NULL : (fetcher->bytes = base + offset);
+    const uint8_t *bytes = file_mapped(file, offset, RECORD_MIN_SPACE);
+    *size = bytes == NULL ? 0 : record_claimed_size(bytes);
+    bytes = *size == 0 ? NULL : file_mapped(file, offset, *size);
+    return bytes == NULL ? NULL : (fetcher->bytes = bytes);
 }
 
 /* Starts reading records from the disk, all at once. */

@@ -160,15 +160,15 @@ static uint8_t *take_pending(struct appender *appender, uint64_t place, uint64_t
     return pending->data + pending->size - space;
 }
 
-static uint8_t *take_mapping(struct appender *appender, struct file *file, uint8_t *base,
+static uint8_t *take_mapping(struct appender *appender, struct file *file, uint8_t *room,
                              uint64_t place)
 {
-    if (base == NULL)
+    if (room == NULL)
         return NULL;
     file_mark_dirty(file);
     appender->mapped_place = place;
-    __builtin_prefetch(base + place_offset(place) + PREFETCH_BYTES, 1);
-    return base + place_offset(place);
+    __builtin_prefetch(room + PREFETCH_BYTES, 1);
+    return room;
 }
 
 static bool may_map(const struct appender *appender)
@@ -195,7 +195,7 @@ static int write_record(struct appender *appender, const struct part *part, beck
         if (rc < 0)
             return rc;
         if (wants_mapping(appender, file, part->place, space))
-            room = take_mapping(appender, file, file_view(file, place_offset(part->place) + space),
+            room = take_mapping(appender, file, file_view(file, place_offset(part->place), space),
                                 part->place);
     }
     if (room == NULL && (room = take_pending(appender, part->place, space)) == NULL) {
@@ -211,13 +211,14 @@ static int write_record(struct appender *appender, const struct part *part, beck
 
 uint8_t *beck__appender_take(struct appender *appender, uint64_t place, uint64_t space)
 {
-    uint64_t end = place_offset(place) + space + RECORD_MIN_SPACE;
+    uint64_t offset = place_offset(place);
+    uint64_t end = offset + space + RECORD_MIN_SPACE;
     struct file *file = pool_peek(&appender->segments, place_segment(place));
     if (file == NULL || end > min_u64(file_writable(file)->size, appender->options->segment_bytes))
         return NULL;
     uint8_t *room = NULL;
     if (may_map(appender) && wants_mapping(appender, file, place, space))
-        room = take_mapping(appender, file, file_mapped(file, end), place);
+        room = take_mapping(appender, file, file_mapped(file, offset, end - offset), place);
     else if (!is_buffered(appender))
         room = take_pending(appender, place, space);
     appender->batches += room != NULL;

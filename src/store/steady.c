@@ -15,7 +15,7 @@ static bool extend(struct steady *steady, struct file *segment, uint64_t offset)
     uint64_t end = min_u64(start + IO_MAX_SINGLE_PAGES_BYTES, file_writable(segment)->size);
     if (start >= end || start - offset > 2 * STEADY_STEP_BYTES)
         return true;
-    uint8_t *base = file_view(segment, end);
+    uint8_t *base = file_view(segment, 0, end);
     if (base == NULL)
         return false;
     struct io *io = segment->pool->io;

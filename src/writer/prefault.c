@@ -34,13 +34,13 @@ static void fault_in(void *context)
     struct file *file = *pool_slot(&appender->segments, number);
     if (file == NULL || start >= end || beck__file_reserve(file, end, limit, NULL) < 0)
         return;
-    uint8_t *base = file_view(file, end);
-    if (base == NULL)
+    uint8_t *pages = file_view(file, start, end - start);
+    if (pages == NULL)
         return;
     prefault->done_place = place_of(number, end);
     file->pins++; /* Keeps the mapping. */
     monitor_unlock(prefault->worker.monitor);
-    appender->segments.io->ops->prefault(appender->segments.io, base + start, end - start);
+    appender->segments.io->ops->prefault(appender->segments.io, pages, end - start);
     monitor_lock(prefault->worker.monitor);
     beck__pool_put(file);
 }
