@@ -74,7 +74,8 @@ static inline uint64_t compressed_table_size(const struct compressed_layout *lay
 /* Where the first block is in the file. */
 static inline uint64_t compressed_blocks_offset(const struct compressed_layout *layout)
 {
-    return compressed_table_size(layout) + COMPRESSED_LAYOUT_SIZE + layout->dictionary_size;
+    return COMPRESSED_LAYOUT_SIZE + (uint64_t)layout->dictionary_size +
+           compressed_table_size(layout);
 }
 
 /* Where copy 0 or 1 of the dictionary is. That copy of the table follows it. */
