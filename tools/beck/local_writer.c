@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/stat.h"
 #include "console.h"
 
 static void on_progress(void *context, uint64_t done, uint64_t total)
@@ -48,17 +49,6 @@ void local_writer_describe(const beck_writer *writer, const char *store, beck_er
                        report->dropped_bytes, plural(report->dropped_bytes));
     beck__error_set(line, 0, 0, "%s: %s (%s)%s%s; the head is %" PRIu64, store, ways[report->way],
                     report->reason, replayed, dropped, report->head);
-}
-
-int store_stat(const char *store, beck_stat *stat, beck_error *error)
-{
-    *stat = (beck_stat){.size = sizeof *stat};
-    beck_reader *reader = NULL;
-    int rc = beck_reader_open(store, NULL, &reader, error);
-    if (rc == 0)
-        rc = beck_reader_stat(reader, stat, error);
-    beck_reader_close(reader);
-    return rc;
 }
 
 uint32_t local_writer_format(const char *store)

@@ -16,9 +16,6 @@ int local_writer_open(const char *store, beck_writer_options options, beck_write
 /* Sets the message of `line` to how the store was opened, and why. */
 void local_writer_describe(const beck_writer *writer, const char *store, beck_error *line);
 
-/* beck_reader_stat(), for a command that needs no reader otherwise. */
-int store_stat(const char *store, beck_stat *stat, beck_error *error);
-
 /* For a job of the library that opens its own writer: the store's format, or 0 if that is unknown,
  * and a line for the user if the job has raised it since. */
 uint32_t local_writer_format(const char *store);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "common/process.h"
+#include "common/stat.h"
 #include "console.h"
 
 /* A starting beckd holds the lock before it listens, so socket and lock are tried alternately. */

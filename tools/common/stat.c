@@ -4,6 +4,17 @@
 
 #include "text/iso_time.h"
 
+int store_stat(const char *store, beck_stat *stat, beck_error *error)
+{
+    *stat = (beck_stat){.size = sizeof *stat};
+    beck_reader *reader = NULL;
+    int rc = beck_reader_open(store, NULL, &reader, error);
+    if (rc == 0)
+        rc = beck_reader_stat(reader, stat, error);
+    beck_reader_close(reader);
+    return rc;
+}
+
 /* Prints the same fields as one JSON object or as a line each. */
 struct printer {
     struct output *out;

@@ -5,6 +5,7 @@
 
 #include "beck/console.h"
 #include "common/process.h"
+#include "common/stat.h"
 #include "event_storage.h"
 #include "sorter.h"
 
