@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from support import newer
-from support.access import bearer, rule
+from support.access import AccessTest, bearer, rule
 from support.cli import ndjson
 from support.gateway import FOLLOW, GatewayTest, Reply, message, url
 from support.program import SANITIZE_FLAGS
@@ -138,7 +138,7 @@ class Follow(GatewayTest):
         self.assertEqual(news(response)["id"], "1")
 
 
-class Clients(GatewayTest):
+class Clients(AccessTest):
     def status(self, field):
         text = Path(f"/proc/{self.gateway.pid}/status").read_text()
         return int(text.split(f"\n{field}:")[1].split()[0])
@@ -191,10 +191,8 @@ class Clients(GatewayTest):
         self.beck("append", "s-2", '"last"')
         self.beck("derive", "s-z", '{"stream":"s-2"}')
         self.damage(b'"last"')
-        rules = self.directory / "access"
-        rules.touch(0o600)
-        rules.write_text(json.dumps(rule("shop", "read", streams=["s-"])))
-        self.start_gateway("--access-file", rules)
+        self.write_rules(rule("shop", "read", streams=["s-"]))
+        self.start_gateway("--access-file", self.rules)
         path = "/streams?kind=derived&kept=true"
         self.gateway.send_signal(signal.SIGSTOP)
         connection = self.connect_http()
