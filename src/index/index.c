@@ -278,10 +278,15 @@ static bool are_in_order(const uint64_t *numbers, size_t count)
 {
     uint64_t first = numbers[0];
     uint64_t last = numbers[count - 1];
-    bool holds = min_u64(first, last) > 0 && max_u64(first, last) <= INDEX_MAX_POSITION;
-    for (size_t i = 1; i < count; i++)
-        holds &= first < last ? numbers[i - 1] <= numbers[i] : numbers[i - 1] >= numbers[i];
-    return holds;
+    size_t i = 1;
+    if (first < last) {
+        while (i < count && numbers[i - 1] <= numbers[i])
+            i++;
+    } else {
+        while (i < count && numbers[i - 1] >= numbers[i])
+            i++;
+    }
+    return i == count && min_u64(first, last) > 0 && max_u64(first, last) <= INDEX_MAX_POSITION;
 }
 
 int beck__index_places(struct pool *pool, uint64_t key, const uint64_t *numbers, size_t count,

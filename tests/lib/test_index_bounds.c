@@ -38,6 +38,7 @@ TEST_LOOP(refuse_numbers_out_of_range_or_order, 2)
     ck_assert_int_eq(places_of(1, 2, UINT64_C(1) << 61), BECK_EDAMAGED);
     ck_assert_int_eq(places_of(1, UINT64_C(1) << 40, 3), BECK_EDAMAGED);
     ck_assert_int_eq(places_of(300, 1, 400), BECK_EDAMAGED);
+    ck_assert_int_eq(places_of(300, 400, 1), BECK_EDAMAGED);
     end();
 }
 
