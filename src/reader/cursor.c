@@ -21,7 +21,7 @@ static int find_time(beck_cursor *cursor, int64_t time_us, bool by_own_time, uin
         position, error);
 }
 
-int beck__cursor_bound_times(beck_cursor *cursor, beck_error *error)
+static int bound_times(beck_cursor *cursor, beck_error *error)
 {
     uint64_t head = cursor->follower.snapshot.head.position;
     if (cursor->until_us > 0) {
@@ -48,6 +48,24 @@ int beck__cursor_bound_times(beck_cursor *cursor, beck_error *error)
     return 0;
 }
 
+/* The head comes from shared memory, which has no checksums. If it is too high, a walk that tries
+ * each position could go on for days. */
+static int check_last_position(beck_cursor *cursor, beck_error *error)
+{
+    const struct range *range = &cursor->range;
+    if (!cursor->walk.tries_positions || range->low > range->high ||
+        range->high <= cursor->follower.snapshot.floor.position)
+        return 0;
+    uint64_t place;
+    return locate_places(&cursor->follower.locator, INDEX_PRIMARY, &range->high, 1, &place, error);
+}
+
+int beck__cursor_bound_range(beck_cursor *cursor, beck_error *error)
+{
+    int rc = bound_times(cursor, error);
+    return rc < 0 ? rc : check_last_position(cursor, error);
+}
+
 /* Whether a trim has overtaken the cursor. */
 static bool is_behind(const beck_cursor *cursor)
 {
@@ -65,7 +83,7 @@ int beck__cursor_refresh(beck_cursor *cursor, beck_error *error)
     int rc =
         (follower->has_new_head ? beck__walk_refresh : beck__walk_reopen)(&cursor->walk, error);
     if (rc == 0)
-        rc = beck__cursor_bound_times(cursor, error);
+        rc = beck__cursor_bound_range(cursor, error);
     if (rc == 0 && cursor->after_refresh != NULL)
         rc = cursor->after_refresh(cursor, error);
     if (rc == 0)

@@ -64,8 +64,9 @@ struct beck_cursor {
     char stream[BECK_MAX_NAME + 1];
 };
 
-/* Turns the time bounds into positions, as far as the snapshot reaches them. */
-int beck__cursor_bound_times(beck_cursor *cursor, beck_error *error);
+/* Turns the time bounds into positions, as far as the snapshot reaches them. Fails if the walk
+ * would try positions that the primary index lacks. */
+int beck__cursor_bound_range(beck_cursor *cursor, beck_error *error);
 
 /* Whether the indexes alone say which events are selected. */
 static inline bool cursor_is_exact(const beck_cursor *cursor)

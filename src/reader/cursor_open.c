@@ -154,7 +154,7 @@ static int apply_options(struct follower *follower, const void *given, beck_erro
     cursor->since_own_time = options->since_own_time != 0;
     cursor->until_us = options->until_us;
     if (rc == 0)
-        rc = beck__cursor_bound_times(cursor, error);
+        rc = beck__cursor_bound_range(cursor, error);
     if (rc == 0)
         rc = narrow_to_kept(cursor, options, range.low, error);
 

@@ -55,6 +55,32 @@ static void read_events(struct survey *survey, const beck_read_options *options)
     beck_cursor_close(cursor);
 }
 
+/* A count has no limit on its steps, so it shows a walk that does not end. */
+static void count_and_read(struct survey *survey, const char *json, beck_read_options options)
+{
+    beck_query *query = beck_query_parse(json, strlen(json));
+    HOLDS(beck_query_check(query, NULL) == 0);
+    options.query = query;
+    read_events(survey, &options);
+    beck_cursor *cursor;
+    uint64_t count;
+    if (note(survey, beck_cursor_open(survey->reader, &options, &cursor, &survey->latest)) == 0 &&
+        note(survey, beck_cursor_count(cursor, &count, &survey->latest)) == 0)
+        add_bytes(survey, &count, sizeof count);
+    beck_cursor_close(cursor);
+    beck_query_free(query);
+}
+
+static void read_queries(struct survey *survey)
+{
+    count_and_read(survey, "{\"items\":[{\"types\":[\"T\",\"U\"],\"tags\":[\"t\"]}]}",
+                   *READ(.after = 2));
+    count_and_read(survey, "{\"type\":\"T\"}", *READ(.reverse = true));
+    count_and_read(survey, "{\"not\":{\"type\":\"T\"}}", *READ(.after = 1));
+    count_and_read(survey, "{\"not\":{\"all\":[]}}", *READ(.stream = "a-1", .last = 2));
+    count_and_read(survey, "{\"any\":[{\"all\":[]},{\"tag\":\"t\"}]}", *READ(.reverse = true));
+}
+
 static void read_origin(struct survey *survey, const beck_index_info *info)
 {
     void *metadata = NULL;
@@ -136,10 +162,7 @@ int image_read(beck_io_mode io, uint64_t *digest, beck_error *error)
     read_events(&survey, READ(.reverse = true, .since_us = 5, .limit = 3));
     read_events(&survey, READ(.stream = "a-1", .from = -3));
     read_events(&survey, READ(.stream = "b-1", .last = 2));
-    static const char json[] = "{\"items\":[{\"types\":[\"T\",\"U\"],\"tags\":[\"t\"]}]}";
-    beck_query *query = beck_query_parse(json, strlen(json));
-    read_events(&survey, READ(.query = query, .after = 2));
-    beck_query_free(query);
+    read_queries(&survey);
     for (beck_kind kind = 0; kind <= BECK_KIND_DERIVED; kind++)
         read_indexes(&survey, kind);
     read_changes(&survey);

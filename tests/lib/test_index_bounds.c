@@ -1,5 +1,6 @@
 /* Shared memory has no checksums, so any number may reach an index. None may lead outside it. */
 #include "index/index.h"
+#include "shm/control.h"
 #include "support/store.h"
 
 static struct io io;
@@ -51,4 +52,51 @@ TEST_LOOP(refuse_an_offset_that_wraps_around, 2)
     ASSERT_OK(beck__file_read(file, 0, &entry, sizeof entry, &error));
     ck_assert_int_lt(beck__file_read(file, -sizeof entry, &entry, sizeof entry, NULL), 0);
     end();
+}
+
+static void set_head(uint64_t position)
+{
+    struct control control;
+    ASSERT_OK(beck__io_init(&io, &beck__system_io, BECK_IO_FILE, STORE, &error));
+    ASSERT_OK(beck__control_open(&control, &io, true, &error));
+    struct log_point head = control_read_point(&control.block->head);
+    head.position = position;
+    control_write_point(&control.block->head, &head);
+    beck__control_close(&control);
+    beck__io_fini(&io);
+}
+
+static int count_others(uint64_t *count, beck_error *failure)
+{
+    beck_reader *reader = NULL;
+    beck_cursor *cursor = NULL;
+    beck_query *query = beck_query_not(beck_query_stream("a"));
+    int rc = beck_reader_open(STORE, NULL, &reader, failure);
+    if (rc == 0)
+        rc = beck_cursor_open(reader, READ(.query = query), &cursor, failure);
+    if (rc == 0)
+        rc = beck_cursor_count(cursor, count, failure);
+    beck_cursor_close(cursor);
+    beck_query_free(query);
+    beck_reader_close(reader);
+    return rc;
+}
+
+TEST_LOOP(report_a_head_that_is_too_high, 4)
+{
+    static const uint64_t heads[] = {UINT64_C(1) << 40, INDEX_MAX_POSITION, UINT64_C(1) << 62,
+                                     UINT64_MAX};
+    beck_writer *writer = open_writer(STORE, NULL);
+    append_to(writer, "a");
+    append_to(writer, "b");
+    close_writer(writer);
+    set_head(heads[round]);
+
+    uint64_t count = 0;
+    bool is_possible = heads[round] <= INDEX_MAX_POSITION;
+    ASSERT_FAILS(count_others(&count, &error), is_possible ? BECK_EDAMAGED : BECK_ERECOVERY,
+                 is_possible ? "the file ends too soon" : "control has an impossible head");
+    close_writer(open_writer(STORE, NULL));
+    ASSERT_OK(count_others(&count, &error));
+    ck_assert_uint_eq(count, 1);
 }

@@ -191,6 +191,24 @@ static int list_streams(struct walk *walk, struct range range, beck_error *error
     return rc;
 }
 
+static bool selects_everything(const struct walk *walk)
+{
+    return walk->root->form == QUERY_ALL && walk->root->count == 0;
+}
+
+/* True of an exact negation, and of a node that selects everything. The positions of a node that
+ * is not exact are fetched, and so looked up in the primary index. */
+static bool tries_positions(const struct walk_node *node)
+{
+    if (node->form == QUERY_NOT || (node->form == QUERY_ALL && node->count == 0))
+        return node->is_exact;
+    for (size_t i = 0; i < node->count; i++) {
+        if (tries_positions(node->members[i]))
+            return true;
+    }
+    return false;
+}
+
 int beck__walk_init(struct walk *walk, const struct index_source *source, struct slice stream,
                     const beck_query *query, beck_error *error)
 {
@@ -205,6 +223,7 @@ int beck__walk_init(struct walk *walk, const struct index_source *source, struct
         return beck__fail_memory(error);
     walk->root = build_root(walk, stream, query);
     walk->is_exact = walk->root->is_exact;
+    walk->tries_positions = !selects_everything(walk) && tries_positions(walk->root);
     walk->has_unindexed = each_unindexed(walk->root, say_yes, NULL, NULL);
     return 0;
 }
@@ -360,11 +379,6 @@ static int seek_not(const struct seek *seek, struct walk_node *node, uint64_t ta
     }
     node->key = node->excluded;
     return 0;
-}
-
-static bool selects_everything(const struct walk *walk)
-{
-    return walk->root->form == QUERY_ALL && walk->root->count == 0;
 }
 
 /* Takes everything before `key` off the range. */

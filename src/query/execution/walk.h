@@ -30,6 +30,7 @@ struct walk {
     size_t max_hint_values; /* Longer hints are left out. */
     bool reverse;
     bool is_exact;
+    bool tries_positions;   /* It may step through the range with no index to end that. */
     bool has_unindexed;     /* Some category has no index of its own. */
     bool has_listed;        /* It has looked for the streams of those at some time, */
     bool has_current_lists; /* and since the last refresh. */
