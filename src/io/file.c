@@ -66,25 +66,25 @@ static bool is_too_soon_to_map(struct file *file, uint64_t size)
     return atomic_load_explicit(&file->uses, memory_order_relaxed) <= USES_BEFORE_MAPPING + more;
 }
 
-static uint8_t *map_range(struct file *file, uint64_t offset, uint64_t length)
+static uint8_t *map_range(struct file *file, uint64_t offset, uint64_t size)
 {
-    uint64_t size;
+    uint64_t end;
     if (file->pool->flags & POOL_WRITABLE)
-        size = file_writable(file)->size;
-    else if (beck__file_measure(file, &size, NULL) < 0)
+        end = file_writable(file)->size;
+    else if (beck__file_measure(file, &end, NULL) < 0)
         return NULL;
-    if (!file_range_fits(offset, length, size))
+    if (!file_range_fits(offset, size, end))
         return NULL;
     struct mapping *mapping = atomic_load_explicit(&file->mapping, memory_order_relaxed);
-    if (mapping == NULL && is_too_soon_to_map(file, size))
+    if (mapping == NULL && is_too_soon_to_map(file, end))
         return NULL;
-    if (mapping == NULL || mapping->length < offset + length)
-        mapping = grow_mapping(file, mapping, size);
+    if (mapping == NULL || mapping->length < offset + size)
+        mapping = grow_mapping(file, mapping, end);
     if (mapping == NULL) {
         atomic_store_explicit(&file->uses, 0, memory_order_relaxed);
         return NULL;
     }
-    atomic_store_explicit(&mapping->valid, min_u64(size, mapping->length), memory_order_relaxed);
+    atomic_store_explicit(&mapping->valid, min_u64(end, mapping->length), memory_order_relaxed);
     return mapping->base + offset;
 }
 
