@@ -64,7 +64,10 @@ int beck_cursor_final_position(beck_cursor *cursor, uint64_t *position, beck_err
         return beck__fail_null(error);
     cursor_put_back(cursor);
     /* A refresh can narrow the range by time, which must not be undone. */
-    int rc = beck__cursor_refresh(cursor, error);
+    int rc;
+    do
+        rc = beck__cursor_refresh(cursor, error);
+    while (beck__cursor_retries(cursor, &rc, error));
     if (rc < 0)
         return reader_result(cursor->follower.reader, rc, error);
     struct range range = cursor->range;

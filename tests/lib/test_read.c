@@ -302,6 +302,30 @@ TEST(follower_goes_on_in_the_middle_of_a_batch_after_a_rebuild)
     close_writer(writer);
 }
 
+TEST(follower_announces_its_final_position_after_a_rebuild)
+{
+    writer = open_writer(STORE, NULL);
+    append_to(writer, "a");
+    reader = open_reader(STORE);
+    beck_query *query = beck_query_not(beck_query_stream("b"));
+    beck_cursor *cursor;
+    ASSERT_OK(beck_cursor_open(reader, READ(.query = query), &cursor, &error));
+    ck_assert_str_eq(positions_left(cursor), "1");
+    append_to(writer, "a");
+    ck_assert_int_eq(beck_cursor_wait(cursor, 0, NULL), 1);
+    close_writer(writer);
+    writer = open_writer(STORE, WRITER(.recovery = BECK_RECOVERY_REBUILD));
+
+    uint64_t position;
+    ASSERT_OK(beck_cursor_final_position(cursor, &position, &error));
+    ck_assert_uint_eq(position, 2);
+    ck_assert_str_eq(positions_left(cursor), "2");
+    beck_cursor_close(cursor);
+    beck_query_free(query);
+    beck_reader_close(reader);
+    close_writer(writer);
+}
+
 enum { MANY = 100000 };
 
 /* Every search of these takes long, each in another loop of the library. */
