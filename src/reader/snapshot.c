@@ -39,7 +39,7 @@ int beck__view_renew(beck_reader *reader, struct snapshot *snapshot, beck_error 
     if (changed < 0)
         return reader_result(reader, changed, error);
     if (rc == BECK_ERECOVERY && view_control(reader) != NULL)
-        return 0; /* A truncate that spares the snapshot is under way. */
+        return 0; /* As during a truncate that spares the snapshot: wait for the next head. */
     if (rc < 0)
         return reader_result(reader, beck__fail_with(error, &failure), error);
     if (now.head.commit <= snapshot->head.commit)

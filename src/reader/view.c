@@ -319,10 +319,8 @@ static int take_snapshot(beck_reader *reader, void *context, beck_error *error)
                           truncations,
                           reader->floor,
                           0};
-    /* The block has no checksum, and sums of positions must not wrap around. */
-    if (snapshot->head.position > INDEX_MAX_POSITION)
-        return beck__fail(error, BECK_ERECOVERY,
-                          CONTROL_FILE " has an impossible head (run beck recover)");
+    if (!control_is_possible(&snapshot->head))
+        return beck__fail(error, BECK_ERECOVERY, CONTROL_IMPOSSIBLE);
     /* After the head, so that no rule up to the head is missed. */
     snapshot->last_rule = control_get(&reader->control, COUNTER_LAST_RULE);
     return 0;

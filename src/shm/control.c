@@ -41,8 +41,12 @@ static int map_block(struct control *control, struct io *io, bool writable, beck
     control->identity = hash_bytes(facts, sizeof facts, 0) | 1;
     if (memcmp(control->block->magic, magic, sizeof magic) != 0)
         return fail_damaged(error);
-    return beck__format_check(CONTROL_FILE, control_format(control),
-                              le32toh(control->block->incompatible), error);
+    int rc = beck__format_check(CONTROL_FILE, control_format(control),
+                                le32toh(control->block->incompatible), error);
+    if (rc < 0)
+        return rc;
+    struct log_point head = control_read_point(&control->block->head);
+    return control_is_possible(&head) ? 0 : beck__fail(error, BECK_EDAMAGED, CONTROL_IMPOSSIBLE);
 }
 
 int beck__control_open(struct control *control, struct io *io, bool writable, beck_error *error)

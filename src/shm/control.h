@@ -13,11 +13,13 @@
 
 #include "base/bytes.h"
 #include "base/format.h"
+#include "index/index.h"
 #include "io/io.h"
 
 #define CONTROL_FILE "control"
 #define CONTROL_SIZE 4096
 #define CONTROL_TRUNCATIONS 64
+#define CONTROL_IMPOSSIBLE CONTROL_FILE " has an impossible head (run beck recover)"
 
 /* Three words that change together. The writer fills the unused slot, and then raises the version
  * to select it. Unlike with a sequence lock, a writer that dies halfway blocks nobody. */
@@ -178,6 +180,12 @@ static inline struct log_point control_read_point(const struct double_buffer *bu
     uint64_t words[3];
     double_buffer_read(buffer, words);
     return (struct log_point){words[0], words[1], words[2]};
+}
+
+/* The block has no checksum, and sums of these numbers must not wrap around. */
+static inline bool control_is_possible(const struct log_point *head)
+{
+    return max_u64(head->position, head->commit) <= INDEX_MAX_POSITION;
 }
 
 static inline uint32_t control_format(const struct control *control)

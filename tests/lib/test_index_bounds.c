@@ -54,49 +54,56 @@ TEST_LOOP(refuse_an_offset_that_wraps_around, 2)
     end();
 }
 
-static void set_head(uint64_t position)
+/* Of a closed store with an event in each of "a" and "b". Returns a reader from before. */
+static beck_reader *damage_head(uint64_t position, uint64_t commit)
 {
-    struct control control;
-    ASSERT_OK(beck__io_init(&io, &beck__system_io, BECK_IO_FILE, STORE, &error));
-    ASSERT_OK(beck__control_open(&control, &io, true, &error));
-    struct log_point head = control_read_point(&control.block->head);
-    head.position = position;
-    control_write_point(&control.block->head, &head);
-    beck__control_close(&control);
-    beck__io_fini(&io);
-}
-
-static int count_others(uint64_t *count, beck_error *failure)
-{
-    beck_reader *reader = NULL;
-    beck_cursor *cursor = NULL;
-    beck_query *query = beck_query_not(beck_query_stream("a"));
-    int rc = beck_reader_open(STORE, NULL, &reader, failure);
-    if (rc == 0)
-        rc = beck_cursor_open(reader, READ(.query = query), &cursor, failure);
-    if (rc == 0)
-        rc = beck_cursor_count(cursor, count, failure);
-    beck_cursor_close(cursor);
-    beck_query_free(query);
-    beck_reader_close(reader);
-    return rc;
-}
-
-TEST_LOOP(report_a_head_that_is_too_high, 4)
-{
-    static const uint64_t heads[] = {UINT64_C(1) << 40, INDEX_MAX_POSITION, UINT64_C(1) << 62,
-                                     UINT64_MAX};
     beck_writer *writer = open_writer(STORE, NULL);
     append_to(writer, "a");
     append_to(writer, "b");
     close_writer(writer);
-    set_head(heads[round]);
+    beck_reader *reader = open_reader(STORE);
+    struct control control;
+    ASSERT_OK(beck__io_init(&io, &beck__system_io, BECK_IO_FILE, STORE, &error));
+    ASSERT_OK(beck__control_open(&control, &io, true, &error));
+    struct log_point head = control_read_point(&control.block->head);
+    control_write_point(&control.block->head, &(struct log_point){position, commit, head.controls});
+    beck__control_close(&control);
+    beck__io_fini(&io);
+    return reader;
+}
 
+/* Closes the reader. */
+static int count_others(beck_reader *reader, beck_error *failure)
+{
+    beck_cursor *cursor = NULL;
+    beck_query *query = beck_query_not(beck_query_stream("a"));
     uint64_t count = 0;
-    bool is_possible = heads[round] <= INDEX_MAX_POSITION;
-    ASSERT_FAILS(count_others(&count, &error), is_possible ? BECK_EDAMAGED : BECK_ERECOVERY,
-                 is_possible ? "the file ends too soon" : "control has an impossible head");
+    int rc = beck_cursor_open(reader, READ(.query = query), &cursor, failure);
+    if (rc == 0)
+        rc = beck_cursor_count(cursor, &count, failure);
+    beck_cursor_close(cursor);
+    beck_query_free(query);
+    beck_reader_close(reader);
+    return rc < 0 ? rc : (int)count;
+}
+
+TEST_LOOP(report_a_head_past_the_primary_index, 2)
+{
+    beck_reader *reader = damage_head(round ? INDEX_MAX_POSITION : UINT64_C(1) << 40, 2);
+    ASSERT_FAILS(count_others(reader, &error), BECK_EDAMAGED, "the file ends too soon");
     close_writer(open_writer(STORE, NULL));
-    ASSERT_OK(count_others(&count, &error));
-    ck_assert_uint_eq(count, 1);
+    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
+}
+
+TEST_LOOP(report_an_impossible_head_and_do_without_it, 3)
+{
+    beck_reader *reader =
+        damage_head(round ? UINT64_MAX : UINT64_C(1) << 62, round == 2 ? UINT64_MAX : 2);
+    ASSERT_FAILS(count_others(reader, &error), BECK_ERECOVERY, "control has an impossible head");
+    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
+    ASSERT_OK(beck_verify(STORE, NULL, NULL, &error));
+    beck_writer *writer = open_writer(STORE, NULL);
+    append_to(writer, "b");
+    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 2);
+    close_writer(writer);
 }
