@@ -168,7 +168,10 @@ bool beck__checkpoint_end(struct store *store, struct checkpoint *checkpoint)
         return false;
     }
     if (checkpoint->rc < 0) {
-        if (checkpoint->is_sync_failed || !is_temporary(&checkpoint->failure))
+        /* A syncfs() also writes the log, so the data that it has lost may be the log's. */
+        if (checkpoint->is_sync_failed && checkpoint->indexes.everything)
+            store_stop_log(store, &checkpoint->failure);
+        else if (checkpoint->is_sync_failed || !is_temporary(&checkpoint->failure))
             beck__store_stop(store, &checkpoint->failure);
     } else if (!checkpoint->is_fold) {
         adopt_cut(store, checkpoint);

@@ -289,6 +289,36 @@ TEST(pays_for_evicted_dirty_files_before_it_acknowledges)
 }
 
 /* Runs of small syncs start the zeros, and changes of partition and large commits end them. */
+static beck_writer *checkpointing;
+
+static int append_and_fail(struct io *io, int fd)
+{
+    (void)io, (void)fd;
+    append_to(checkpointing, "a");
+    return -EIO;
+}
+
+TEST(does_not_trust_the_log_after_a_failed_syncfs_of_the_indexes)
+{
+    struct io_ops ops = *faulty_io();
+    ASSERT_OK(
+        beck__writer_open(STORE,
+                          WRITER(.durability = BECK_DURABILITY_BUFFERED,
+                                 .max_packed_entries = BECK_PACK_NONE, .max_open_indexes = 2,
+                                 .flush_interval_ms = NEVER_MS, .checkpoint_interval_ms = NEVER_MS),
+                          &ops, &checkpointing, &error));
+    beck_reader *reader = open_reader(STORE);
+    submit(checkpointing, "a b c d e");
+    ops.sync_filesystem = append_and_fail;
+    ASSERT_FAILS(beck_writer_checkpoint(checkpointing, &error), BECK_ESTOPPED, "sync indexes");
+    ck_assert_int_eq(beck_writer_close(checkpointing, NULL), BECK_EUNKNOWN);
+    ck_assert_uint_eq(stat_of(reader).durable_head, 5);
+
+    close_writer(open_writer(STORE, NULL));
+    ck_assert_uint_eq(stat_of(reader).durable_head, 6);
+    beck_reader_close(reader);
+}
+
 TEST(zeros_ahead_of_small_syncs_touch_no_record)
 {
     static char payload[40000];
