@@ -319,7 +319,7 @@ static int take_snapshot(beck_reader *reader, void *context, beck_error *error)
                           truncations,
                           reader->floor,
                           0};
-    if (!control_is_possible(&snapshot->head))
+    if (!control_is_possible(&snapshot->head, snapshot->floor.position))
         return beck__fail(error, BECK_ERECOVERY, CONTROL_IMPOSSIBLE);
     /* After the head, so that no rule up to the head is missed. */
     snapshot->last_rule = control_get(&reader->control, COUNTER_LAST_RULE);

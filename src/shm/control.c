@@ -46,7 +46,9 @@ static int map_block(struct control *control, struct io *io, bool writable, beck
     if (rc < 0)
         return rc;
     struct log_point head = control_read_point(&control->block->head);
-    return control_is_possible(&head) ? 0 : beck__fail(error, BECK_EDAMAGED, CONTROL_IMPOSSIBLE);
+    uint64_t floor = control_read_point(&control->block->floor).position;
+    return control_is_possible(&head, floor) ? 0
+                                             : beck__fail(error, BECK_EDAMAGED, CONTROL_IMPOSSIBLE);
 }
 
 int beck__control_open(struct control *control, struct io *io, bool writable, beck_error *error)

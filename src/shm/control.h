@@ -19,7 +19,7 @@
 #define CONTROL_FILE "control"
 #define CONTROL_SIZE 4096
 #define CONTROL_TRUNCATIONS 64
-#define CONTROL_IMPOSSIBLE CONTROL_FILE " has an impossible head (run beck recover)"
+#define CONTROL_IMPOSSIBLE CONTROL_FILE " has an impossible head or floor (run beck recover)"
 
 /* Three words that change together. The writer fills the unused slot, and then raises the version
  * to select it. Unlike with a sequence lock, a writer that dies halfway blocks nobody. */
@@ -183,9 +183,9 @@ static inline struct log_point control_read_point(const struct double_buffer *bu
 }
 
 /* The block has no checksum, and sums of these numbers must not wrap around. */
-static inline bool control_is_possible(const struct log_point *head)
+static inline bool control_is_possible(const struct log_point *head, uint64_t floor)
 {
-    return max_u64(head->position, head->commit) <= INDEX_MAX_POSITION;
+    return max_u64(max_u64(head->position, head->commit), floor) <= INDEX_MAX_POSITION;
 }
 
 static inline uint32_t control_format(const struct control *control)

@@ -55,7 +55,7 @@ TEST_LOOP(refuse_an_offset_that_wraps_around, 2)
 }
 
 /* Of a closed store with an event in each of "a" and "b". Returns a reader from before. */
-static beck_reader *damage_head(uint64_t position, uint64_t commit)
+static beck_reader *damage_control(uint64_t position, uint64_t commit, uint64_t floor)
 {
     beck_writer *writer = open_writer(STORE, NULL);
     append_to(writer, "a");
@@ -67,6 +67,10 @@ static beck_reader *damage_head(uint64_t position, uint64_t commit)
     ASSERT_OK(beck__control_open(&control, &io, true, &error));
     struct log_point head = control_read_point(&control.block->head);
     control_write_point(&control.block->head, &(struct log_point){position, commit, head.controls});
+    double_buffer_write(&control.block->floor, floor, 0, 0);
+    struct layout layout; /* Readers take the floor with a new layout. */
+    beck__control_read_layout(&control, &layout);
+    beck__control_write_layout(&control, &layout);
     beck__control_close(&control);
     beck__io_fini(&io);
     return reader;
@@ -89,16 +93,19 @@ static int count_others(beck_reader *reader, beck_error *failure)
 
 TEST_LOOP(report_a_head_past_the_primary_index, 2)
 {
-    beck_reader *reader = damage_head(round ? INDEX_MAX_POSITION : UINT64_C(1) << 40, 2);
+    beck_reader *reader = damage_control(round ? INDEX_MAX_POSITION : UINT64_C(1) << 40, 2, 0);
     ASSERT_FAILS(count_others(reader, &error), BECK_EDAMAGED, "the file ends too soon");
     close_writer(open_writer(STORE, NULL));
     ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
 }
 
-TEST_LOOP(report_an_impossible_head_and_do_without_it, 3)
+TEST_LOOP(report_an_impossible_control_block_and_do_without_it, 4)
 {
-    beck_reader *reader =
-        damage_head(round ? UINT64_MAX : UINT64_C(1) << 62, round == 2 ? UINT64_MAX : 2);
+    static const uint64_t numbers[][3] = {{UINT64_C(1) << 62, 2, 0},
+                                          {UINT64_MAX, 2, 0},
+                                          {UINT64_MAX, UINT64_MAX, 0},
+                                          {UINT64_C(1) << 40, 2, UINT64_MAX}};
+    beck_reader *reader = damage_control(numbers[round][0], numbers[round][1], numbers[round][2]);
     ASSERT_FAILS(count_others(reader, &error), BECK_ERECOVERY, "control has an impossible head");
     ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
     ASSERT_OK(beck_verify(STORE, NULL, NULL, &error));
