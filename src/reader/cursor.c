@@ -93,12 +93,15 @@ int beck__cursor_refresh(beck_cursor *cursor, beck_error *error)
 
 bool beck__cursor_retries(beck_cursor *cursor, int *rc, beck_error *error)
 {
+    /* A cursor without gaps may be behind during its refresh, whose failure would only repeat. */
+    bool may_repeat =
+        cursor->known != NULL && (cursor->follower.must_reopen || cursor->follower.has_new_head);
     bool has_moved = follower_retries(&cursor->follower, rc, error);
     if (!is_read_failure(*rc))
         return false;
     cursor_put_back(cursor);
     /* A trimmed record looks damaged. The next step reports the trim instead. */
-    return has_moved || (*rc == BECK_EDAMAGED && is_behind(cursor));
+    return has_moved || (*rc == BECK_EDAMAGED && is_behind(cursor) && !may_repeat);
 }
 
 uint64_t beck__cursor_end_position(const beck_cursor *cursor)

@@ -116,6 +116,29 @@ TEST(a_query_that_means_the_same_resumes_and_no_other)
     finish(writer);
 }
 
+TEST(damage_behind_a_trim_stops_a_running_consumer)
+{
+    const char *query = json_of("{'stream':'a'}");
+    beck_writer *writer = start();
+    append_to(writer, "a");
+    beck_consumer *consumer;
+    ASSERT_OK(open_consumer(query, &consumer, &error));
+    ck_assert_str_eq(drain(consumer), "1");
+    append_to(writer, "b");
+    append_to(writer, "b");
+    append_to(writer, "a");
+    trim(writer, 4, false);
+
+    shell("mv store/partitions/floor floor");
+    const beck_event *event;
+    ASSERT_FAILS(beck_consumer_next(consumer, 0, &event, &error), BECK_EDAMAGED,
+                 "floor is missing");
+    shell("mv floor store/partitions/floor");
+    ck_assert_str_eq(drain(consumer), "4");
+    beck_consumer_close(consumer);
+    finish(writer);
+}
+
 TEST_LOOP(only_a_trim_that_takes_a_selected_event_stops_a_consumer, 5)
 {
     const char *query = json_of(
