@@ -320,7 +320,8 @@ static int take_snapshot(beck_reader *reader, void *context, beck_error *error)
                           reader->floor,
                           0};
     if (!control_is_possible(&snapshot->head, snapshot->floor.position))
-        return beck__fail(error, BECK_ERECOVERY, CONTROL_IMPOSSIBLE);
+        return beck__fail(error, BECK_ERECOVERY,
+                          CONTROL_FILE " has an impossible head or floor (run beck recover)");
     /* After the head, so that no rule up to the head is missed. */
     snapshot->last_rule = control_get(&reader->control, COUNTER_LAST_RULE);
     return 0;

@@ -41,14 +41,8 @@ static int map_block(struct control *control, struct io *io, bool writable, beck
     control->identity = hash_bytes(facts, sizeof facts, 0) | 1;
     if (memcmp(control->block->magic, magic, sizeof magic) != 0)
         return fail_damaged(error);
-    int rc = beck__format_check(CONTROL_FILE, control_format(control),
-                                le32toh(control->block->incompatible), error);
-    if (rc < 0)
-        return rc;
-    struct log_point head = control_read_point(&control->block->head);
-    uint64_t floor = control_read_point(&control->block->floor).position;
-    return control_is_possible(&head, floor) ? 0
-                                             : beck__fail(error, BECK_EDAMAGED, CONTROL_IMPOSSIBLE);
+    return beck__format_check(CONTROL_FILE, control_format(control),
+                              le32toh(control->block->incompatible), error);
 }
 
 int beck__control_open(struct control *control, struct io *io, bool writable, beck_error *error)
@@ -116,10 +110,18 @@ static bool was_remounted(const struct control *control)
     return now != 0 && now != then;
 }
 
+static bool has_possible_numbers(const struct control_block *block)
+{
+    struct log_point head = control_read_point(&block->head);
+    struct log_point durable = control_read_point(&block->durable);
+    uint64_t floor = control_read_point(&block->floor).position;
+    return control_is_possible(&head, floor) && control_is_possible(&durable, floor);
+}
+
 bool beck__control_is_from_this_boot(const struct control *control)
 {
     return control->knows_boot && published_identity(control) == control->identity &&
-           !was_remounted(control);
+           !was_remounted(control) && has_possible_numbers(control->block);
 }
 
 bool beck__control_is_current(const struct control *control)

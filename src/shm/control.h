@@ -19,7 +19,6 @@
 #define CONTROL_FILE "control"
 #define CONTROL_SIZE 4096
 #define CONTROL_TRUNCATIONS 64
-#define CONTROL_IMPOSSIBLE CONTROL_FILE " has an impossible head or floor (run beck recover)"
 
 /* Three words that change together. The writer fills the unused slot, and then raises the version
  * to select it. Unlike with a sequence lock, a writer that dies halfway blocks nobody. */
@@ -125,7 +124,7 @@ int beck__control_create(struct io *io, const struct store_id *id, uint32_t form
 void beck__control_close(struct control *control);
 
 /* Whether the block was published in this very file since the machine booted and, where that can
- * be told, since its filesystem was mounted. */
+ * be told, since its filesystem was mounted. A block with impossible numbers counts as stale. */
 bool beck__control_is_from_this_boot(const struct control *control);
 
 /* Likewise, but also true if a live writer has published the block. */

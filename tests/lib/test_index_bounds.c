@@ -54,29 +54,34 @@ TEST_LOOP(refuse_an_offset_that_wraps_around, 2)
     end();
 }
 
-/* Of a closed store with an event in each of "a" and "b". Returns a reader from before. */
-static beck_reader *damage_control(uint64_t position, uint64_t commit, uint64_t floor)
+struct numbers {
+    uint64_t position, commit, durable_commit, floor;
+};
+
+static beck_writer *write_two_events(void)
 {
     beck_writer *writer = open_writer(STORE, NULL);
     append_to(writer, "a");
     append_to(writer, "b");
-    close_writer(writer);
-    beck_reader *reader = open_reader(STORE);
+    return writer;
+}
+
+static void damage_control(struct numbers numbers)
+{
     struct control control;
     ASSERT_OK(beck__io_init(&io, &beck__system_io, BECK_IO_FILE, STORE, &error));
     ASSERT_OK(beck__control_open(&control, &io, true, &error));
-    struct log_point head = control_read_point(&control.block->head);
-    control_write_point(&control.block->head, &(struct log_point){position, commit, head.controls});
-    double_buffer_write(&control.block->floor, floor, 0, 0);
+    uint64_t controls = control_read_point(&control.block->head).controls;
+    double_buffer_write(&control.block->head, numbers.position, numbers.commit, controls);
+    double_buffer_write(&control.block->durable, 2, numbers.durable_commit, controls);
+    double_buffer_write(&control.block->floor, numbers.floor, 0, 0);
     struct layout layout; /* Readers take the floor with a new layout. */
     beck__control_read_layout(&control, &layout);
     beck__control_write_layout(&control, &layout);
     beck__control_close(&control);
     beck__io_fini(&io);
-    return reader;
 }
 
-/* Closes the reader. */
 static int count_others(beck_reader *reader, beck_error *failure)
 {
     beck_cursor *cursor = NULL;
@@ -87,30 +92,47 @@ static int count_others(beck_reader *reader, beck_error *failure)
         rc = beck_cursor_count(cursor, &count, failure);
     beck_cursor_close(cursor);
     beck_query_free(query);
-    beck_reader_close(reader);
     return rc < 0 ? rc : (int)count;
 }
 
 TEST_LOOP(report_a_head_past_the_primary_index, 2)
 {
-    beck_reader *reader = damage_control(round ? INDEX_MAX_POSITION : UINT64_C(1) << 40, 2, 0);
+    close_writer(write_two_events());
+    damage_control((struct numbers){round ? INDEX_MAX_POSITION : UINT64_C(1) << 40, 2, 2, 0});
+    beck_reader *reader = open_reader(STORE);
     ASSERT_FAILS(count_others(reader, &error), BECK_EDAMAGED, "the file ends too soon");
     close_writer(open_writer(STORE, NULL));
-    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
+    ck_assert_int_eq(count_others(reader, NULL), 1);
+    beck_reader_close(reader);
 }
 
-TEST_LOOP(report_an_impossible_control_block_and_do_without_it, 4)
+static const struct numbers impossible[] = {
+    {UINT64_C(1) << 62, 2, 2, 0},          {UINT64_MAX, 2, 2, 0}, {UINT64_MAX, UINT64_MAX, 2, 0},
+    {UINT64_C(1) << 40, 2, 2, UINT64_MAX}, {2, 2, UINT64_MAX, 0},
+};
+
+TEST_LOOP(report_an_impossible_control_block_and_recover_without_it, COUNT_OF(impossible))
 {
-    static const uint64_t numbers[][3] = {{UINT64_C(1) << 62, 2, 0},
-                                          {UINT64_MAX, 2, 0},
-                                          {UINT64_MAX, UINT64_MAX, 0},
-                                          {UINT64_C(1) << 40, 2, UINT64_MAX}};
-    beck_reader *reader = damage_control(numbers[round][0], numbers[round][1], numbers[round][2]);
-    ASSERT_FAILS(count_others(reader, &error), BECK_ERECOVERY, "control has an impossible head");
-    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 1);
-    ASSERT_OK(beck_verify(STORE, NULL, NULL, &error));
-    beck_writer *writer = open_writer(STORE, NULL);
+    close_writer(write_two_events());
+    beck_reader *reader = open_reader(STORE);
+    damage_control(impossible[round]);
+    if (impossible[round].durable_commit == 2)
+        ASSERT_FAILS(count_others(reader, &error), BECK_ERECOVERY, "has an impossible head");
+
+    beck_writer *writer = open_writer(STORE, WRITER(.recovery = BECK_RECOVERY_REBUILD));
     append_to(writer, "b");
-    ck_assert_int_eq(count_others(open_reader(STORE), NULL), 2);
+    ck_assert_int_eq(count_others(reader, NULL), 2);
+    beck_reader_close(reader);
+    close_writer(writer);
+    ASSERT_OK(beck_verify(STORE, NULL, NULL, &error));
+}
+
+TEST(an_impossible_control_block_lets_no_second_writer_in)
+{
+    beck_writer *writer = write_two_events();
+    shell("rm store/lock");
+    damage_control(impossible[3]);
+    beck_writer *second;
+    ASSERT_FAILS(beck_writer_open(STORE, NULL, &second, &error), BECK_ELOCKED, "another writer");
     close_writer(writer);
 }
