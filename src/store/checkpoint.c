@@ -107,6 +107,7 @@ void beck__checkpoint_write(struct store *store, struct checkpoint *checkpoint)
     }
     int rc = beck__pool_sync(&store->indexes.pool, &checkpoint->indexes, error);
     checkpoint->is_sync_failed = rc < 0;
+    checkpoint->is_syncfs_failed = rc < 0 && checkpoint->indexes.everything;
     if (rc < 0)
         checkpoint->rc = rc;
     else if (checkpoint->rc == 0)
@@ -168,8 +169,7 @@ bool beck__checkpoint_end(struct store *store, struct checkpoint *checkpoint)
         return false;
     }
     if (checkpoint->rc < 0) {
-        /* A syncfs() also writes the log, so the data that it has lost may be the log's. */
-        if (checkpoint->is_sync_failed && checkpoint->indexes.everything)
+        if (checkpoint->is_syncfs_failed)
             store_stop_log(store, &checkpoint->failure);
         else if (checkpoint->is_sync_failed || !is_temporary(&checkpoint->failure))
             beck__store_stop(store, &checkpoint->failure);

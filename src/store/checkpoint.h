@@ -24,8 +24,9 @@ struct checkpoint {
     bool is_fold;
     struct dirty_set indexes;
     bool is_sync_failed;
-    bool has_swapped; /* The catalog has moved to a copy. */
-    bool has_reserve; /* It has borrowed the reserve. */
+    bool is_syncfs_failed; /* That call also writes the log, whose data may now be lost. */
+    bool has_swapped;      /* The catalog has moved to a copy. */
+    bool has_reserve;      /* It has borrowed the reserve. */
     int rc;
     beck_error failure; /* If `rc` is negative. */
 

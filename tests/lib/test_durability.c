@@ -288,7 +288,6 @@ TEST(pays_for_evicted_dirty_files_before_it_acknowledges)
     beck_writer_close(writer, NULL);
 }
 
-/* Runs of small syncs start the zeros, and changes of partition and large commits end them. */
 static beck_writer *checkpointing;
 
 static int append_and_fail(struct io *io, int fd)
@@ -319,6 +318,7 @@ TEST(does_not_trust_the_log_after_a_failed_syncfs_of_the_indexes)
     beck_reader_close(reader);
 }
 
+/* Runs of small syncs start the zeros, and changes of partition and large commits end them. */
 TEST(zeros_ahead_of_small_syncs_touch_no_record)
 {
     static char payload[40000];
