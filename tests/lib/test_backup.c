@@ -158,7 +158,8 @@ TEST(follows_a_repair)
 {
     grow(1, 60);
     back_up_exactly();
-    file_flip("partitions/0000000003", 200);
+    /* The first record's checksum. How far the records reach depends on the seed. */
+    file_flip("partitions/0000000003", 80);
     ASSERT_OK(beck_repair(STORE, NULL, NULL, &error));
     insist_on_rewinding();
     ck_assert_uint_lt(back_up_exactly().copied_bytes, stat_at(STORE).log_bytes);
